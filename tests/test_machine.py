@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import representer as rp
 from representer.machine import memory, threads
+from representer.machine.progress import progress
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
 PEAK = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024"
@@ -112,6 +114,22 @@ def test_a_direct_solve_of_24000_rows(python):
 
 
 @linux
+def test_a_bar_is_never_drawn_on_the_thread_that_ctrl_c_interrupts(monkeypatch):
+    drawn = []
+
+    def display(bar, *_, **__):
+        drawn.append((threading.current_thread(), bar.n))
+
+    monkeypatch.setattr("tqdm.tqdm.display", display)
+    monkeypatch.setattr("tqdm.tqdm.monitor_interval", 0)
+    monkeypatch.setattr("representer.machine.progress.PATIENCE", 0.01)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with progress("Fitting", 10**6) as advance:
+        while not any(done == 0.5 for _, done in drawn):
+            advance(0.5)
+    assert threading.main_thread() not in dict(drawn)
+
+
 @pytest.mark.parametrize(
     ("solver", "rows", "label"), [("cg", 30_000, b"Conjugate"), ("cholesky", 18_000, b"Cholesky")]
 )
@@ -137,5 +155,8 @@ def test_a_long_fit_shows_progress_and_stops_on_ctrl_c(solver, rows, label):
         while label not in shown:
             shown += os.read(ours, 1000)
         child.send_signal(signal.SIGINT)
-        assert child.communicate(timeout=120)[0].split() == [b"stopped", b"True"]
+        try:
+            assert child.communicate(timeout=60)[0].split() == [b"stopped", b"True"]
+        finally:
+            child.kill()
     os.close(ours)

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 # Seconds before a bar appears.
 PATIENCE = 1.0
@@ -19,19 +20,21 @@ def progress(label: str, rows: int) -> Iterator[Callable[[float], object]]:
         return
     from tqdm import tqdm
 
-    layout, finished = "{l_bar}{bar}| {elapsed}", threading.Event()
-    with tqdm(
-        total=1, desc=label, delay=PATIENCE, leave=False, miniters=0, bar_format=layout
-    ) as bar:
+    layout, finished, done = "{l_bar}{bar}| {elapsed}", threading.Event(), [0.0]
 
-        def tick() -> None:  # the clock runs even through a long step
-            while not finished.wait(PATIENCE / 2):
-                bar.update(0)
+    def draw() -> None:
+        # Only this thread touches the bar, since a Ctrl-C inside tqdm would leave its lock held.
+        with tqdm(
+            total=1, desc=label, delay=PATIENCE, leave=False, miniters=0, bar_format=layout
+        ) as bar:
+            while not finished.wait(PATIENCE / 5):
+                bar.update(max(0, min(done[0], 1) - bar.n))
 
-        clock = threading.Thread(target=tick, daemon=True)
+    clock = threading.Thread(target=draw, daemon=True)
+    try:
         clock.start()
-        try:
-            yield lambda done: bar.update(max(0, min(done, 1) - bar.n))
-        finally:
-            finished.set()
+        yield partial(done.__setitem__, 0)
+    finally:
+        finished.set()
+        if clock.is_alive():
             clock.join()
