@@ -185,6 +185,15 @@ def test_how_wild_a_target_is_does_not_matter_to_a_robust_loss(loss, trend, rng)
     np.testing.assert_allclose(g(X), f(X), atol=1e-3)
 
 
+@pytest.mark.parametrize("loss", [rp.Pinball(0.3), rp.EpsilonInsensitive(0.0)], ids=repr)
+@pytest.mark.parametrize("n", [7, 60, 61, 300])
+def test_a_constant_target_converges_under_a_kinked_loss(loss, n, rng):
+    for value in 2.0, -0.3, 7e5:
+        f = H.fit(X := rng.normal(size=(n, 2)), np.full(n, value), 1.0, loss=loss, intercept=True)
+        assert f.report.converged
+        np.testing.assert_allclose(f(X), value, rtol=1e-12)
+
+
 def test_each_target_gets_its_own_fit(rng):
     X, y = problem(rp.Squared(), 60, rng)
     Y, ridges = np.c_[y, -1e3 * y, 0 * y + 2], [0.1, 1e-3, 1.0]

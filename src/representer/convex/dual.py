@@ -30,8 +30,18 @@ def descend(task: Task, tube: Tube, start: Point, tolerance: float, budget: floa
     low, high = -above * unit, below * unit
     coef = _feasible(start.coef[:, 0], low, high, free)
     state = Descent.state(coef, low, high, floor, ceiling, task.matrix.diagonal)
-    gram, point, least, most = task.matrix.fast, start, np.inf, -np.inf
+    gram, point, relative, least, most = task.matrix.fast, start, 1.0, np.inf, -np.inf
+    share = (
+        0.0 if coef.any() else max(ROOM * tolerance, FIRST)
+    )  # a start from nothing is not worth a check
     while True:
+        if share:
+            active = Active(gram, state, free)
+            for cost, left in active.rounds(share):
+                yield relative * left
+                if (budget := budget - cost) < 0:
+                    break
+            state[:, active.rows] = active.state
         coef = state[COEF].copy()
         point = task.advanced(point, coef[:, None], point.beta)
         state[VALUE] = point.image[:, 0]
@@ -43,20 +53,14 @@ def descend(task: Task, tube: Tube, start: Point, tolerance: float, budget: floa
         touching = np.where(coef > 0, floor, np.where(coef < 0, ceiling, inside))
         yield (checked := task.checked(point, point.coef, touching[:, None]))
 
-        if checked.relative <= tolerance or budget < 0:
+        if (relative := checked.relative) <= tolerance or budget < 0:
             return
         if not (checked.gap < 0.9 * least or checked.lower > most + 1e-10 * checked.objective):
             if gram is task.matrix.exact:
                 return
             gram = task.matrix.exact
         least, most = min(least, checked.gap), max(most, checked.lower)
-        share = np.clip(ROOM * tolerance / checked.relative, LATER if coef.any() else FIRST, ROOM)
-        active = Active(gram, state, free)
-        for cost, left in active.rounds(share):
-            yield checked.relative * left
-            if (budget := budget - cost) < 0:
-                break
-        state[:, active.rows] = active.state
+        share = np.clip(ROOM * tolerance / relative, LATER, ROOM)
 
 
 def _feasible(coef: Array, low: Array, high: Array, free: bool) -> Array:

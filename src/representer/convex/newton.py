@@ -129,7 +129,7 @@ def crossing(past: Callable[[Array], Array], low: Array, high: Array) -> Array:
 def reach_of(task: Task, point: Point) -> float:
     """Return a distance in the fitted values over which the loss changes much."""
     forces = np.abs(task.forces(task.values(point))).sum()
-    return float(4 * task.tamed(point) / (forces or 1)) or 1.0
+    return float(4 * task.tamed(task.losses(point), task.penalty(point)) / (forces or 1)) or 1.0
 
 
 def minimize(task: Task, steps: Steps, start: Point, tolerance: float) -> Run:

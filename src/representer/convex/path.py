@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,8 @@ from representer.solvers.problem import TOLERANCE, Problem
 
 # The dual solver hands over to Newton's method once it has cost as much as this many ridge solves.
 HANDOVER = 60
+# The seconds after which a target's solve makes way for another's.
+TURN = 0.05
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Path:
         if isinstance(solver, Dual) and not self.dual:
             raise ValueError(f"the dual solver needs a kinked loss such as hinge, not {loss}")
         # Small problems are given more digits than they must have.
-        self.aim = 1e-9 if solver == "auto" and len(y) <= DIRECT_ROWS else self.tol
+        self.aim = 1e-9 if solver == "auto" and y.size <= DIRECT_ROWS else self.tol
 
         if not gram.compiled:
             gram.keep(memory.NEGLIGIBLE if len(y) <= DIRECT_ROWS else memory.available() / 2)
@@ -156,7 +159,7 @@ class Path:
 
 
 class _Job:
-    """One target's solve, a step at a time, so that many share the cores and Ctrl-C is prompt."""
+    """One target's solve, in turns, so that many share the cores and Ctrl-C is prompt."""
 
     def __init__(self, path: Path, task: Task, start: Point | None, aim: float) -> None:
         start = start or task.origin()
@@ -186,13 +189,16 @@ class _Job:
         yield from method(task, path.steps, start, self.aim)
 
     def advance(self) -> bool:
-        """Take a step, and say whether there may be more."""
+        """Go on for a while, and say whether there may be more."""
+        pause = time.perf_counter() + TURN
         with np.errstate(all="ignore"):  # a trial step may overflow a loss
             for result in self._run:
                 if not isinstance(result, Checked):
                     self.history += [result] * (0 < result < math.inf)
                     self.count += 1
-                    return True
+                    if time.perf_counter() > pause:
+                        return True
+                    continue
                 self.history.append(result.relative)
                 if result.gap < self.best.gap or result.relative <= self.aim:
                     self.best = result

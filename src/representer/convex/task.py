@@ -134,33 +134,48 @@ class Task:
         return np.asarray(point.image + self.trend @ point.beta)
 
     def weighted(self, terms: Any) -> Array:
-        return np.where(self.weights > 0, self.weights * terms, 0)
+        weighted = np.asarray(self.weights * terms)
+        weighted[self._left_out] = 0  # their terms may be infinite
+        return weighted
+
+    @cached_property
+    def _left_out(self) -> Array:
+        return np.flatnonzero(self.weights == 0)
 
     def forces(self, z: Array) -> Array:
         """Return the derivative of the weighted loss with respect to each fitted value."""
         return self.weighted(self.loss.slope(self.y, z))
 
+    def losses(self, point: Point) -> Array:
+        return np.asarray(self.loss.value(self.y, self.values(point)))
+
+    def total(self, losses: Array) -> float:
+        """Return the weighted sum, with any negative loss counted as positive."""
+        return float(self.weighted(np.abs(losses)).sum())
+
     def size(self, point: Point) -> float:
-        """Return the objective, with any negative loss counted as positive."""
-        losses = self.weighted(self.loss.value(self.y, self.values(point)))
-        return float(np.abs(losses).sum() + self.penalty(point))
+        """Return the objective, as `total` counts it."""
+        return self.total(self.losses(point)) + self.penalty(point)
 
     def penalty(self, point: Point) -> float:
         return self.ridge * abs(float(np.vdot(point.coef, point.image)))
 
-    def tamed(self, point: Point) -> float:
-        """Return the size of the loss, with wild rows cut down. Beside one, any fit looks exact."""
-        losses = np.abs(self.loss.value(self.y, self.values(point)))
-        if not (self.loss.coupled or isinstance(self.loss, Binary)):
-            used = losses[self.weights > 0]
-            typical = np.partition(used, len(used) * 3 // 4)[len(used) * 3 // 4]
-            cap = WILD * max(typical, self.penalty(point) / self.weights.sum())
-            losses = np.minimum(losses, cap or math.inf)
-        return float(self.weighted(losses).sum())
+    def tamed(self, losses: Array, penalty: float) -> float:
+        """Return their total, with wild rows cut down. Beside one, any fit looks exact."""
+        if self.loss.coupled or isinstance(self.loss, Binary):
+            return self.total(losses)
+        used = np.abs(losses[self.weights > 0])
+        typical = np.partition(used, len(used) * 3 // 4)[len(used) * 3 // 4]
+        cap = WILD * max(typical, penalty / self.weights.sum())
+        return self.total(np.minimum(np.abs(losses), cap or math.inf))
 
     def scale(self, point: Point) -> float:
         """Return what a gap is compared with."""
-        return max(self.tamed(point) + self.penalty(point), self.least)
+        return self._sizes(self.losses(point), self.penalty(point))[1]
+
+    def _sizes(self, losses: Array, penalty: float) -> tuple[float, float]:
+        whole, tame = self.total(losses), self.tamed(losses, penalty)
+        return max(whole + penalty, self.least), max(tame + penalty, self._least_scale)
 
     def advanced(self, anchor: Point, coef: Array, beta: Array) -> Point:
         """Return a point with a float64 image, from an earlier one and the change since."""
@@ -181,15 +196,21 @@ class Task:
         forces = self.forces(z)  # where d is the slope at z itself, nothing need cancel
         same = np.abs(forces + 2 * self.ridge * dual) <= 4 * EPS * np.abs(forces)
         touching = np.where(same.all(axis=1, keepdims=True), z, touching)
-        losses, tangents = (self.weighted(self.loss.value(self.y, at)) for at in (z, touching))
-        gap += max(float(np.sum(losses - tangents + 2 * self.ridge * dual * (z - touching))), 0)
-        objective = max(self.size(point), self.least)
-        return Checked(point, objective, self.scale(point), gap, dual, touching)
+        losses, tangents = (self.loss.value(self.y, at) for at in (z, touching))
+        above = self.weighted(losses - tangents) + 2 * self.ridge * dual * (z - touching)
+        gap += max(float(above.sum()), 0)
+        return Checked(point, *self._sizes(losses, self.penalty(point)), gap, dual, touching)
 
     @cached_property
     def least(self) -> float:
         """Where the trend alone fits, what is left of the objective is rounding."""
         return 1e-18 * self.size(self.origin())
+
+    @cached_property
+    def _least_scale(self) -> float:
+        """At a kink, rounding a value costs in proportion, and not by its square."""
+        kinks = 0 if self.loss.smooth else self.tamed(self.losses(self.origin()), 0)
+        return max(self.least, 1e-9 * kinks)
 
     def bound(self, checked: Checked) -> float:
         """Return √(gap / ridge), which bounds the distance to the minimiser, plus rounding."""

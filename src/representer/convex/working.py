@@ -21,6 +21,7 @@ STEPS = 30_000
 SWEEP, OVERSHOOT, SPARE = 8, 2.0, 64
 # The operations of a matrix product that take as long as a step does per row, and as a round does.
 STEP_COST, ROUND_COST = 60, 5e7
+GOLDEN = (5**0.5 - 1) / 2
 
 
 class Active:
@@ -86,6 +87,9 @@ class Active:
         last = last[self.state[UP, last] == self.state[DOWN, last]]
         kept = last[np.argsort(self.age[last], kind="stable")[: WORKING // 2]]
         each = (WORKING - 1 - len(kept)) // 2
+        # Ties are broken evenly, since the first rows of a sorted table are a poor sample.
+        nudge = 1e-9 * (rise.max() - fall.min()) * np.modf(self.rows * GOLDEN)[0]
+        rise, fall = rise + nudge, fall - nudge
         rise[kept], fall[kept] = -FAR, FAR
         risers, fallers = np.argpartition(-rise, each)[:each], np.argpartition(fall, each)[:each]
         fresh = np.union1d(risers[rise[risers] > -FAR], fallers[fall[fallers] < FAR])
