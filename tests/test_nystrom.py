@@ -74,10 +74,13 @@ def test_the_default_tolerance_is_a_thousandth_of_the_residuals(large, rng):
 
 @pytest.mark.parametrize("kernel", [rp.Laplace(), rp.Gaussian(4.0), rp.Linear(), rp.Polynomial(2)])
 @pytest.mark.parametrize("ridge", [1.0, 1e-5])
-def test_with_every_row_a_centre_it_is_the_exact_fit(kernel, ridge, rng):
+def test_with_every_row_a_centre_it_is_the_exact_fit(kernel, ridge, rng, monkeypatch):
     X, y = sample(rng, 300)
     X[1], X[2] = X[0], 0
     space, Z = rp.RKHS(kernel), rng.normal(size=(50, 3))
+    assert space.fit(X, y, ridge, solver=rp.Nystrom(300)).report.exact
+    assert not space.fit(X, y, ridge, solver=rp.Nystrom(299)).report.exact
+    monkeypatch.setattr("representer.space.routes.DIRECT_ROWS", 0)
     f = space.fit(X, y, ridge, intercept=True, solver=rp.Nystrom(1000))
     assert len(f.centers) <= min(299, kernel.rank(X))
     assert_allclose(f(Z), space.fit(X, y, ridge, intercept=True)(Z), atol=1e-4)

@@ -23,7 +23,7 @@ Local = Literal["auto", "cpu", "gpu", "numpy"]
 Engine = Local | Dask
 
 # With less work than this, NumPy is done in about a millisecond, and LLVM is never loaded.
-SMALL_JOB, SLOW_SUM = 3e6, 16
+SMALL_JOB, SLOW_SUM = 1e6, 16
 # A long program is slow to compile. It is worth it from this much work for each squared step.
 COMPILING = 100
 # A product takes its left points in batches of about this many numbers.
@@ -91,8 +91,11 @@ class Sections:
             return np.asarray(values @ V)
         if np.iscomplexobj(V) and not self.complex:
             return self.product(X, V.real) + 1j * self.product(X, V.imag)
+        batch = max(8192, BATCH // width(X))
+        if 0 < n <= batch or 0 < 4 * n * width(X) < n * V.shape[1]:  # no more than the result takes
+            return self.at(X).product(V)
         result = np.empty((n, V.shape[1]), complex if self.complex else float)
-        for rows in spans(n, max(8192, BATCH // width(X))):
+        for rows in spans(n, batch):
             result[rows] = self.at(X[rows]).product(V)
         return result
 

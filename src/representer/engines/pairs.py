@@ -111,12 +111,17 @@ class Pairs(ABC):
         direct = np.zeros((self.shape[0], V.shape[1]), kind)
         mirror = np.zeros((self.shape[1] * mirrored, V.shape[1]), kind)
 
-        def collect(rows: slice, parts: tuple[Array, Array]) -> None:
-            direct[rows] = parts[0]
-            mirror[: len(parts[1])] += parts[1]
+        def task(rows: slice) -> Array:
+            direct[rows], share = strip(rows)
+            return share
+
+        def collect(rows: slice, share: Array) -> None:
+            mirror[: len(share)] += share
 
         if V.size:
-            self._over_strips(*self.shape, strips(), collect)
+            # The strips of a symmetric matrix may be kept, so they are the same for any targets.
+            strip, targets = strips(), 0 if self.symmetric else V.shape[1]
+            self._over_strips(*self.shape, task, collect, targets)
         return direct, mirror
 
     def extent(self, rows: slice, mirrored: bool) -> tuple[int, int]:
@@ -129,11 +134,11 @@ class Pairs(ABC):
 
         def strip(rows: slice) -> tuple[Array, Array]:
             covered, counted = self.extent(rows, U is not None)
-            direct = np.zeros((rows.stop - rows.start, V.shape[1]), self.dtype)
-            mirror = np.empty((counted, V.shape[1]), self.dtype)
+            direct, mirror = V[:0], np.empty((counted, V.shape[1]), self.dtype)
             for columns in spans(covered, self.tile):
                 tile = self.tile_at(rows, columns)
-                direct += tile @ V[columns]
+                share = tile @ V[columns]
+                direct = np.add(direct, share, out=share) if columns.start else share
                 if U is not None and len(part := mirror[columns]):
                     np.matmul(tile[:, : len(part)].T, U[rows], out=part)
             return direct, mirror
@@ -166,17 +171,20 @@ class Pairs(ABC):
         width: int,
         task: Callable[[slice], object],
         collect: Callable[..., object] = lambda rows, result: None,
+        targets: int = 0,
     ) -> None:
-        strips = self._strips(height, width)
-        threads.each(task, strips[::-1], collect, self._shared(height, width))
+        strips = self._strips(height, width, targets)
+        threads.each(task, strips[::-1], collect, self._shared(height, width, targets))
 
-    def _shared(self, height: int, width: int) -> bool:
-        return self.parallel and height * width * self.cost > SERIAL_JOB
+    def _shared(self, height: int, width: int, targets: int) -> bool:
+        return self.parallel and height * width * (self.cost + 2 * targets) > SERIAL_JOB
 
-    def _strips(self, height: int, width: int) -> list[slice]:
+    def _strips(self, height: int, width: int, targets: int = 0) -> list[slice]:
         tallest = self.height * max(1, self.tile // max(width, 1))
-        step = ALIGNMENT * (1 + height // (16 * ALIGNMENT))
-        return spans(height, min(step, tallest) if self._shared(height, width) else tallest)
+        # BLAS repacks the targets for each strip, so many of them want taller ones.
+        step = ALIGNMENT * max(1 + height // (16 * ALIGNMENT), min(targets // ALIGNMENT, 4))
+        shared = self._shared(height, width, targets)
+        return spans(height, min(step, tallest) if shared else tallest)
 
 
 def _part(index: Index, span: slice) -> Index:

@@ -20,7 +20,7 @@ from representer.space import Function
 from representer.space.fitting import owned
 
 # Pivots are chosen among this many rows, or this many for each pivot if that is more.
-CANDIDATES, CANDIDATES_EACH = 1000, 3
+CANDIDATES, CANDIDATES_EACH = 1000, 2
 
 
 class RandomFeatures(Transformer):

@@ -1,9 +1,8 @@
 """Nyström's feature map: the coordinates of a projection onto the span of some pivots."""
 
 import numpy as np
-from scipy.linalg import qr
 
-from representer.arrays import EPS, Array, spans
+from representer.arrays import EPS, Array
 from representer.definite import NOT_FINITE
 from representer.machine import blas, memory, threads
 from representer.solvers.operator import Operator
@@ -32,12 +31,30 @@ def landmarks(gram: Operator, count: int, rank: int) -> tuple[Array, Array]:
         F, lower = pivoted.factor, pivoted.lower()
         # A copy of a pivot may be drawn too, for what rounding left of it.
         leading = np.flatnonzero(lower.diagonal() ** 2 > 256 * EPS * diagonal[pivoted.pivots])
-        directions = np.eye(len(lower)).take(leading, axis=1)
+        directions = np.zeros((len(lower), rank := min(rank, len(leading))))
+        directions[leading[:rank], np.arange(rank)] = 1
         if rank < len(leading):
-            # The columns of F fall in size, so one step of subspace iteration gains nearly all
-            # that an eigendecomposition would.
-            parts = threads.gather(lambda rows: F[rows].T @ F[rows, leading[:rank]], spans(n, 1024))
-            directions = np.ascontiguousarray(qr(sum(parts), mode="economic")[0])
+            F = F if len(leading) == len(lower) else F.take(leading, axis=1)
+            directions[leading[:rank]], directions[leading[rank:]] = _tilted(F, rank)
         if directions.size:
             blas.divide_left(directions, lower, transpose=True)
     return np.array(pivoted.pivots, np.intp), directions
+
+
+def _tilted(F: Array, rank: int) -> tuple[Array, Array]:
+    """Return an orthonormal basis for the span of F'F[:, :rank]: its first rows, and the rest.
+
+    The columns of F fall in size, so this one step of subspace iteration gains nearly all that an
+    eigendecomposition would. The span is that of [I, B]', where B regresses the rest on the first.
+    """
+    first, rest = F[:, :rank], F[:, rank:]
+    lower, B = threads.gather(lambda other: first.T @ other, [first, rest])
+    blas.cholesky(lower)
+    blas.divide_left(B, lower)
+    blas.divide_left(B, lower, transpose=True)
+    # (I + BB')^(-1/2) differs from I only on the range of B.
+    squares, V = np.linalg.eigh(B.T @ B)
+    roots, U = np.sqrt(1 + np.maximum(squares, 0)), B @ V
+    top = U / -(roots + roots**2) @ U.T
+    top[np.diag_indices(rank)] += 1
+    return top, V / roots @ U.T

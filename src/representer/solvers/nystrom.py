@@ -45,7 +45,7 @@ class Nystrom:
     """The best fit among sums of k(·, z) over m centres z: n m operations an iteration.
 
     It takes 12 m² bytes, however many rows there are. It is an approximation to the fit with all
-    the rows as centres, so its report is not `exact`.
+    the rows as centres, so its report is not `exact`, unless a small table has no more rows.
 
     Parameters
     ----------

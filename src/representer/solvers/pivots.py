@@ -1,5 +1,7 @@
 """Randomly pivoted Cholesky: a low-rank F with F F' <= K, from few columns of K."""
 
+import math
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -9,7 +11,8 @@ from representer.solvers.operator import Operator
 
 # Pivots per step. More use BLAS better; fewer adapt sooner to what is left.
 BLOCK = 128
-ROWS = 2048
+# The fewest and most rows of a task.
+ROWS = 500, 2048
 
 
 class Pivoted:
@@ -28,6 +31,7 @@ class Pivoted:
         # Each pivot is raised by this much, so that rounding cannot push F F' above K.
         self._noise = 32 * np.finfo(gram.dtype).eps * self.left
         self._columns = np.empty((len(diagonal), 0), gram.dtype)
+        self._corners: list[Array] = []  # the blocks on the diagonal of L
         self._random = np.random.default_rng(0)
 
     @property
@@ -36,10 +40,11 @@ class Pivoted:
 
     def lower(self) -> Array:
         """Return L with F = K[:, pivots] L'⁻¹, which extends F to new points."""
-        pivots = np.array(self.pivots, np.intp)
-        lower: Array = self.gram.block(pivots, pivots) + np.diag(self._noise[pivots])
-        blas.cholesky(lower)
-        return lower.astype(self.gram.dtype, copy=False)
+        lower, at = self.factor[self.pivots], 0
+        for corner in self._corners:
+            rows = slice(at, at := at + len(corner))
+            lower[rows, rows], lower[rows, at:] = corner, 0
+        return np.ascontiguousarray(lower)
 
     def grow(self, rank: int, importance: Array | float = 1.0) -> bool:
         """Draw pivots towards that rank, in proportion to what is left. Say if any were."""
@@ -63,9 +68,11 @@ class Pivoted:
         if not (count and floor > 0):
             return False
         chosen = drawn[order[:count] - 1]
-        inverse = lapack.dtrtri(np.tril(lower[:count, :count]), lower=True)[0]
+        self._corners.append(np.tril(lower[:count, :count]))
+        inverse = lapack.dtrtri(self._corners[-1], lower=True)[0]
         inverse, shared = inverse.astype(rest.dtype), known[chosen]
         new = self._columns[:, known.shape[1] :][:, :count]
+        strips = spans(len(odds), min(max(math.ceil(len(odds) / 2), ROWS[0]), ROWS[1]))
 
         def extend(rows: slice) -> None:
             block = self.gram.block(rows, chosen)
@@ -73,7 +80,7 @@ class Pivoted:
             np.matmul(block, inverse.T, out=new[rows])
             self.left[rows] -= np.einsum("ik,ik->i", new[rows], new[rows])
 
-        threads.each(extend, spans(len(odds), ROWS), parallel=self.gram.concurrent)
+        threads.each(extend, strips, parallel=self.gram.concurrent)
         self.left[chosen] = 0
         self.left[self.left < self._noise / 4] = 0
         self.pivots += chosen.tolist()

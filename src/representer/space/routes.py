@@ -5,10 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from representer.convex import AnySolver
 from representer.losses import Loss, Squared
 from representer.solvers import Nystrom, Solver, Vecchia
-from representer.solvers.choice import Approximation
+from representer.solvers.choice import DIRECT_ROWS, Approximation
 from representer.space.fitting import fitted, owned
 from representer.space.function import Function
 from representer.space.kriging import kriged
@@ -23,6 +25,8 @@ def routed(
     space: RKHS, X: Any, y: Any, loss: Loss, weights: Any, trend: Any, solver: AnySolver
 ) -> Fits:
     """Return the fit as a function of the ridge, by any solver. Nyström copies no points."""
+    if isinstance(solver, Nystrom) and type(loss) is Squared and _spans_all(solver, X):
+        solver = "auto"
     if isinstance(solver, Nystrom):
         return RestrictedFits(space, X, y, loss, weights, trend, solver)
     if isinstance(solver, Vecchia):
@@ -39,3 +43,9 @@ def ridge_fit(
     if isinstance(solver, Approximation):
         return routed(space, X, y, Squared(), weights, trend, solver)(ridge)
     return fitted(space, owned(space, X), y, ridge, weights, trend, solver, indefinite=True)
+
+
+def _spans_all(solver: Nystrom, X: Any) -> bool:
+    """With every row a centre, the Nyström fit is the exact one, which few rows get directly."""
+    counted = np.isscalar(solver.centers) and isinstance(X, np.ndarray) and X.ndim > 0
+    return counted and len(X) <= min(solver.count, DIRECT_ROWS)
