@@ -26,7 +26,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _training_data(self, X: Any, y: Any, **options: Any) -> tuple[Any, Any]:
         """Check X and y as scikit-learn does, and remember the columns."""
-        plain = _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y)
+        plain = _is_plain(X, 2) and _is_plain(y, 1, "fdil") and len(X) == len(y)
         if plain and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
             return X, y
@@ -38,19 +38,21 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _new_data(self, X: Any, **options: Any) -> Any:
-        """Check X as scikit-learn does, against the columns that were fitted."""
-        plain = _is_plain(X, 2) and X.shape[1] == self.n_features_in_
+    def _new_data(self, X: Any, reset: bool = False, **options: Any) -> Any:
+        """Check X as scikit-learn does, against the columns that were fitted, or remember them."""
+        plain = _is_plain(X, 2) and (reset or X.shape[1] == self.n_features_in_)
         if plain and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
             return X
-        return validate_data(self, X, reset=False, **options)
+        return validate_data(self, X, reset=reset, **options)
 
 
-def _is_plain(array: Any, dimensions: int) -> bool:
-    """Recognise finite float arrays. scikit-learn's checks take as long as a small fit."""
+def _is_plain(array: Any, dimensions: int, types: str = "fd") -> bool:
+    """Recognise finite arrays. scikit-learn's checks take as long as a small fit."""
     shaped = type(array) is np.ndarray and array.ndim == dimensions and array.size > 0
     return (
-        shaped and array.dtype.char in "fd" and bool(np.isfinite([array.min(), array.max()]).all())
+        shaped and array.dtype.char in types and bool(np.isfinite([array.min(), array.max()]).all())
     )
 
 

@@ -97,7 +97,8 @@ class KernelClassifier(ClassifierMixin, SelfTuning):  # type: ignore[misc]
         """Tune whatever is "auto", and then fit all the rows."""
         loss, ridge, random = self._loss(), self._given_ridge(), generator(self.random_state)
         X, y = self._training_data(X, _labels(y), weights=sample_weight)
-        check_classification_targets(y)
+        if y.dtype.kind not in "iu" or 2 * (int(y.max()) - int(y.min()) + 1) > len(y):
+            check_classification_targets(y)  # it is slow, and a few whole numbers always pass
         classes, codes = np.unique(y, return_inverse=True)
         sample = self._sample(X, codes, sample_weight)
         factors = self._factors(classes, sample)
@@ -119,13 +120,14 @@ class KernelClassifier(ClassifierMixin, SelfTuning):  # type: ignore[misc]
         def judge(usual: float) -> Callable[[Array], float]:
             return lambda scores: temperature(scores, truth, held.weights, usual)[1] + FLOOR
 
-        if (kernel := self._given_kernel()) is None:
+        kernel, guess = self._given_kernel(), None
+        if kernel is None:
             scores = replace(sample, y=signs)
             kernel, guess = margins.chosen(scores, folds, judge(USUAL[False][0]), random)
-        else:
-            guess = margins.RIDGE * sample.size(kernel)
         fits = self._rehearsal(kernel, sample, loss, folds)
-        ridge = fits.searched(start * guess, judge(usual), random) if ridge is None else ridge
+        if ridge is None:
+            guess = guess or margins.RIDGE * sample.size(kernel)
+            ridge = fits.searched(start * guess, judge(usual), random)
 
         def calibrated(fits: Rehearsal) -> dict[str, Any]:
             unseen = fits.unseen(ridge)

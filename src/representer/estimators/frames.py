@@ -80,11 +80,11 @@ class FrameEstimator(KernelEstimator):
             warnings.warn("; ".join(lost), ColumnWarning, stacklevel=3)
         return features, y
 
-    def _new_data(self, X: Any, **options: Any) -> Any:
+    def _new_data(self, X: Any, reset: bool = False, **options: Any) -> Any:
         if isinstance(X, Encoded):
             return X.X
         if self.columns_ is None:
-            return super()._new_data(X, **options)
+            return super()._new_data(X, reset, **options)
 
         from representer.tables.spelling import Spelling
         from representer.tables.table import Table

@@ -108,8 +108,10 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, SelfTuning):  # type: ig
             rows, part = (np.arange(n), sample) if alone else (folds.rows, folds.held(sample))
             unseen = sample.y - sample.left_out(*model) if alone else fits.unseen(ridge)
             unseen, even = loss.prediction(unseen), replace(part, y=self._even(part.y))
+            kernel, noise = model
+            noise = robust.NOISE * sample.size(kernel) if np.isnan(noise) else noise
             intervals, spread = Intervals.calibrated(
-                model, sample, rows, even, self._even(unseen), generator(seed)
+                Candidate(kernel, noise), sample, rows, even, self._even(unseen), generator(seed)
             )
             if isinstance(loss, Poisson):
                 spread = spread * (np.sqrt(part.y) + np.sqrt(unseen) + 1e-300)
@@ -124,12 +126,15 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, SelfTuning):  # type: ig
     def _stand_in(
         self, sample: Sample, loss: Loss, folds: Folds, random: np.random.Generator
     ) -> tuple[Loss, Candidate, float]:
-        """Return the loss, a model for the squared loss, and the ratio of their ridges."""
+        """Return the loss, a model for the squared loss, and the ratio of their ridges.
+
+        If nothing is to be tuned, the model's ridge is NaN.
+        """
         kernel, named = self._given_kernel(), isinstance(self.loss, str)
         held, tamed = folds.first, robust.tamed(sample, loss)
         sizing = named and robust.sized(loss, 1.0) is not loss
         if kernel is not None and self._all_given() and not sizing:
-            return loss, Candidate(kernel, robust.NOISE * sample.size(kernel)), 1.0
+            return loss, Candidate(kernel, np.nan), 1.0
         model = self._proposed(tamed, held, None, random)
         if isinstance(loss, Poisson):
             return loss, model, float(sample.y.mean()) / 2

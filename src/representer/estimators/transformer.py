@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import validate_data
 
 from representer.engines import Engine
 from representer.estimators.given import GivenKernel, looked_up
@@ -37,9 +36,7 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GivenKernel
         if self._takes_objects():
             self._check_names(X, reset=fitting)
             return self.kernel.points(X)
-        if fitting:
-            return validate_data(self, X, accept_sparse="csr", dtype=FLOATS)
-        return self._new_data(X, accept_sparse="csr", dtype=FLOATS)
+        return self._new_data(X, reset=fitting, accept_sparse="csr", dtype=FLOATS)
 
 
 class Projection(Transformer):

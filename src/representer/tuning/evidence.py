@@ -22,6 +22,8 @@ LENGTHS, RIDGES = (0.01, 0.06, 0.3, 1.5), (0.1, 1e-3)
 LEAST_RIDGE = {True: 1e-10, False: 1e-6}
 # The number of clusters, their size and neighbours: before an exact climb, and instead of one.
 LOCAL = {True: (12, 128, 384), False: (48, 128, 384)}
+# An exact climb ends when a step promises less log likelihood than this.
+GAIN = 3e-4
 # A Vecchia climb starts on this many clusters a level, and ends at this gain for each row.
 CLUSTERS, SLACK = (3, 16), 2e-6
 
@@ -94,6 +96,8 @@ def tuned(
     candidates = [(start, ridge) for start in starts for ridge in ridges]
     # In a sum, the given values say which summand is meant for what, so they get their own climb.
     given = [candidates[-len(ridges) :]] if len(summands(kernel)) > 1 else []
+    if len(y) <= FEW_ROWS and not (given or neighbors):
+        return restored(*improved(candidates, patches, GAIN))
     with progress("Tuning", len(y)) as advance:
         candidates = [improved(each, patches, 0.05)[:2] for each in (candidates, *given)]
         candidates += [(start, ridges[0]) for start in starts[:2]]  # few rows hide fine detail
@@ -119,7 +123,7 @@ def tuned(
             patches = Patches.local(coordinates(), *LOCAL[exact], random)
             candidates = [improved(candidates + again(patches), patches, 0.3)[:2]]
             advance((done + 1) / 3)
-        patches, tolerance = (Patches.whole(order), 1e-3) if exact else (patches, 0.1)
+        patches, tolerance = (Patches.whole(order), GAIN) if exact else (patches, 0.1)
         return restored(*improved(candidates, patches, tolerance))
 
 
