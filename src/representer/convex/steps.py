@@ -6,12 +6,12 @@ With H = S S' and e = c + w slope / (2 ridge), the step solves
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from representer.arrays import EPS, Array
+from representer.convex.conjugate import Conjugate, System
 from representer.convex.hessian import Hessian
 from representer.convex.sampled import Sampled, chances
 from representer.convex.task import Matrix, Task, times
@@ -41,18 +41,6 @@ class Step(NamedTuple):
     coef: Array
     image: Array | None
     beta: Array
-
-
-@dataclass(frozen=True)
-class _System:
-    """The step on the rows that have curvature, with the right sides for Δc and for the trend."""
-
-    rows: Array
-    S: Hessian
-    Q: Array
-    ridge: float
-    right: Array
-    along: Array
 
 
 class Steps:
@@ -85,7 +73,7 @@ class Steps:
         S, Q, image = hessian[rows], task.trend[rows], times(gram, change)
         pushed = S.spread(S.gather(image[rows]))
         along = ridge * task.trend.T @ (coef - excess) - Q.T @ pushed
-        system = _System(rows, S, Q, ridge, -ridge * excess[rows] - pushed, along)
+        system = System(rows, S, Q, ridge, -ridge * excess[rows] - pushed, along)
 
         if self.outputs > 1 or (self.own and len(rows) > DIRECT_ROWS):
             step = self._iterated(gram, system, share, HASTY if far else PATIENCE)
@@ -94,7 +82,7 @@ class Steps:
         change[rows] = step.coef
         return Step(change, None if step.image is None else image + step.image, step.beta)
 
-    def _solved(self, system: _System, share: float) -> Step:
+    def _solved(self, system: System, share: float) -> Step:
         gram, solver, rows, h = self.matrix.exact, self.solver, system.rows, system.S.h
         gram = gram if len(rows) == gram.shape[0] else gram.take(rows)
         if solver == "auto" and len(rows) > 3 * DIRECT_ROWS and gram.rank > len(rows) / 10:
@@ -109,54 +97,35 @@ class Steps:
         solution = solve(gram, y, np.full((1, 1), ridge), h[:, 0], Q, solver, True)
         return Step(first + solution.coef, None, axes @ solution.trend)
 
-    def _iterated(self, gram: Operator, system: _System, share: float, most: int) -> Step:
+    def _iterated(self, gram: Operator, system: System, share: float, most: int) -> Step:
         """Run conjugate gradients in the space. If they are slow, later steps go to a solver."""
-        rows, S, Q, ridge = system.rows, system.S, system.Q, system.ridge
-        sizes = S.terms() * (self.matrix.diagonal[rows, None] + EPS * self.matrix.diagonal.max())
-        if sizes.sum() > SINGLE * ridge:
+        diagonal, n = self.matrix.diagonal, len(system.rows)
+        sizes = system.S.terms() * (diagonal[system.rows, None] + EPS * diagonal.max())
+        if sizes.sum() > SINGLE * system.ridge:
             gram = self.matrix.exact
         entry = (gram.cost if gram.cost <= DEAR else 30) + 5 * self.outputs
-        count = int(
-            (3 * self.worth * (gram.shape[0] * len(rows) * entry / 2 + OVERHEAD)) ** (1 / 3)
-        )
-        odds, inverse = chances(sizes, min(count, MOST_TERMS)), None
-        floor = 10 * EPS * sizes.sum()  # it slows the iteration, and changes no answer
-        while inverse is None:
-            try:
-                inverse = Sampled(gram, rows, S, Q, max(ridge, floor), odds)
-            except np.linalg.LinAlgError:
-                floor = 10 * max(ridge, floor)
-        needed, places = np.unique(inverse.rows, return_inverse=True)
-        whole = np.zeros((gram.shape[0], self.outputs))
+        count = int((3 * self.worth * (gram.shape[0] * n * entry / 2 + OVERHEAD)) ** (1 / 3))
+        odds = chances(sizes, min(count, MOST_TERMS))
+        inverse = _sampled(gram, system, odds, 10 * EPS * sizes.sum())
+        whole = odds.min() == 1 and inverse.ridge == system.ridge
 
-        def multiply(V: Array, *at: Array) -> Array:
-            whole[rows] = V
-            return times(gram, whole, *at)
-
-        right, along, gains = system.right, system.along, list[float]()
-        total = [np.zeros(right.shape), np.zeros(whole.shape), np.zeros(along.shape)]
-        last: tuple[list[Array], Array, Array, float] | None = None
-        while len(gains) < most:
-            coef, beta = inverse(right, multiply(right, needed)[places], along)
-            direction = [coef, multiply(coef), beta]
-            if last is not None:  # conjugate to the last direction, whatever rounding did
-                overlap = np.vdot(last[1], direction[1][rows]) + np.vdot(last[2], beta)
-                direction = [a - overlap / last[3] * b for a, b in zip(direction, last[0])]
-            coef, image, beta = direction[0], direction[1][rows], direction[2]
-            pushed = S.spread(S.gather(image + Q @ beta))
-            moved, turned = pushed + ridge * coef, Q.T @ pushed
-            curvature = float(np.vdot(moved, image) + np.vdot(turned, beta))
-            if not curvature > 0:
-                break
-            length = (np.vdot(right, image) + np.vdot(along, beta)) / curvature
-            total = [a + length * b for a, b in zip(total, direction)]
-            right, along = right - length * moved, along - length * turned
-            last = direction, moved, turned, curvature
-            gains.append(length**2 * curvature)
-            if sum(gains[-2:]) <= share**2 * sum(gains) or (odds.min() == 1 and ridge > floor):
+        iteration = Conjugate(gram, system, inverse)
+        gains = iteration.gains
+        while len(gains) < most and iteration.advance():
+            if whole or sum(gains[-2:]) <= share**2 * sum(gains):
                 break
         if len(gains) == PATIENCE and self.outputs == 1:
             self.own = False
         if len(gains) > 6 * self.worth and memory.fits(4 * factor_bytes(count)):
             self.worth *= 2
-        return Step(*total)
+        total = iteration.total
+        return Step(total.coef, total.image, total.beta)
+
+
+def _sampled(gram: Operator, system: System, odds: Array, floor: float) -> Sampled:
+    """Raise the ridge until it stands clear of rounding. That slows, but changes no answer."""
+    while True:
+        try:
+            return Sampled(gram, system.rows, system.S, system.Q, max(system.ridge, floor), odds)
+        except np.linalg.LinAlgError:
+            floor = 10 * max(system.ridge, floor)
