@@ -158,6 +158,18 @@ def test_predict_keeps_rows_and_cells_in_any_order_of_columns_and_batches(model,
     assert "1 empty row" in done.stderr
 
 
+@pytest.mark.parametrize("blanks", [0, 2])
+def test_a_row_of_totals_is_kept_but_not_predicted(model, blanks):
+    text = NEW.to_csv(index=False)
+    blank = "," * (NEW.shape[1] - 1) + "\n"
+    done = run("predict", model, input=text + "Total" + blank + blank * blanks)
+    found = pd.read_csv(io.StringIO(done.stdout))
+    assert_allclose(found.prediction[: len(NEW)], predict(model, NEW).prediction)
+    assert found.iloc[len(NEW), 0] == "Total"
+    assert found.prediction[len(NEW) :].isna().all()
+    assert "row of totals" in done.stderr
+
+
 def test_decimal_commas_are_answered_in_kind(model):
     done = run("predict", model, input=VARIANTS["german"](NEW))
     found = pd.read_csv(io.StringIO(done.stdout), sep=";", decimal=",")

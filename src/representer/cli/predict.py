@@ -20,7 +20,7 @@ from representer.cli.model import Model
 from representer.machine.progress import progress
 from representer.tables.files import Source
 from representer.tables.table import Cells, TableError
-from representer.tables.training import empty_rows
+from representer.tables.training import empty_rows, totals_row
 from representer.tables.writing import ParquetWriter, TextWriter
 
 
@@ -30,7 +30,7 @@ def run(
     if as_json and output == "-":
         raise Failure("--json needs -o, since the predictions would go to standard output", USAGE)
     destination(output, [model, data], ".csv")
-    fitted, rows, empty = Model(model), 0, 0
+    fitted, rows, empty, totals = Model(model), 0, 0, False
     with (
         fitted.reading(data, Reading(**reading)) as aligned,
         written(output) as file,
@@ -40,22 +40,26 @@ def run(
         source = aligned.source
         own = (source.layout and source.layout.header) or source.names
         own = source.names if reading["names"] or isinstance(writer, ParquetWriter) else own
-        for table in source.batches():
-            if not len(table):
+        for table, following in itertools.pairwise(itertools.chain(source.batches(), [None])):
+            if not table:
                 raise TableError("there are no rows below the header")
             # A lone empty cell is a missing value; a row of them is no case to predict.
             kept = ~empty_rows(table) | (len(table.names) == 1)
+            empty += int((~kept).sum())
+            if following is None and (totals := totals_row(table.where(kept), rows).any()):
+                kept[np.flatnonzero(kept)[-1]] = False
             added = _predictions(fitted, aligned.features(table.where(kept)), coverage)
             names = _fresh(added, own)
             if not rows:  # numbers are written as the first ones were read
                 comma = isinstance(writer, TextWriter) and aligned.spelling.way("number") == "comma"
             columns = [_placed(values, kept, comma) for values in added.values()]
             writer.write([*own, *names], [*table.columns, *columns])
-            rows, empty = rows + int(kept.sum()), empty + int((~kept).sum())
+            rows += int(kept.sum())
             advance(source.done)
 
     notes = remarks(source) + aligned.remarks()
     notes += [f"left {counted(empty, 'empty row')} without a prediction"] * bool(empty)
+    notes += ["left the row of totals without a prediction"] * bool(totals)
     notes += [
         f"the table has a column {a!r}, so ours is {b!r}" for a, b in zip(added, names) if a != b
     ]

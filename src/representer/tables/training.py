@@ -148,9 +148,10 @@ def empty_rows(table: Table) -> Array:
     return np.isin(np.arange(len(table)), rows)
 
 
-def totals_row(table: Table) -> Array:
-    """Mark the last row if it, and it alone, is labelled "Total"."""
-    for cells in filter(is_text, table.columns[:3] if len(table) > 2 else ()):
+def totals_row(table: Table, earlier: int = 0) -> Array:
+    """Mark the last row if it, and it alone, is labelled "Total". `earlier` rows came before."""
+    enough = len(table) > 0 and earlier + len(table) > 2
+    for cells in filter(is_text, table.columns[:3] if enough else ()):
         labelled = np.asarray(pc.match_substring_regex(cells, _TOTAL).fill_null(False), bool)
         if labelled[-1] and labelled.sum() == 1:
             return labelled
