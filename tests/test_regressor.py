@@ -83,13 +83,33 @@ def test_units_change_nothing(rng):
 TUNED = [rp.KernelRegressor(), rp.GaussianProcessRegressor(), rp.KernelClassifier()]
 
 
-@pytest.mark.parametrize("wild", [-9999, 3.4e38])
+@pytest.mark.parametrize("wild", [150, -9999, 3.4e38])
 @pytest.mark.parametrize("model", TUNED, ids=str)
 def test_one_wild_cell_does_not_hide_its_column(model, wild, rng):
-    X, y = sample(rng, 300)
+    X, y = sample(rng, 1500)
     y = y > 0.7 if is_classifier(model) else y
     clean, X[7, 0] = model.fit(X[:200], y[:200]).score(X[200:], y[200:]), wild
     assert model.fit(X[:200], y[:200]).score(X[200:], y[200:]) > clean - 0.04 > 0.75
+
+
+@pytest.mark.parametrize("weight", [1e6, 1e9])
+@pytest.mark.parametrize(
+    "model",
+    [
+        rp.KernelRegressor(),
+        rp.KernelRegressor(loss="pinball"),
+        rp.KernelClassifier(),
+        rp.KernelRidgeCV(),
+    ],
+    ids=str,
+)
+def test_a_huge_weight_pins_its_row_and_spares_the_others(model, weight, rng):
+    X, y = sample(rng, 1500)
+    y = y > 0.7 if is_classifier(model) else y
+    clean, weights = model.fit(X[:200], y[:200]).score(X[200:], y[200:]), np.ones(200)
+    weights[7] = weight
+    assert model.fit(X[:200], y[:200], weights).score(X[200:], y[200:]) > clean - 0.04 > 0.75
+    assert model.predict(X[[7]]) * 1.0 == pytest.approx(y[7] * 1.0, abs=1e-4)
 
 
 @pytest.mark.parametrize("model", TUNED, ids=str)

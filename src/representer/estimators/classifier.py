@@ -112,8 +112,13 @@ class KernelClassifier(ClassifierMixin, SelfTuning):  # type: ignore[misc]
         if odds := type(loss) in (Logistic, Multinomial):
             loss = Multinomial() if len(present) > 2 else Logistic()
         signs = np.where(members[:, int(len(present) == 2) :], 1.0, -1.0)
-        weights = sample.weights * factors[present][codes]
-        sample = Sample(sample.X, 1.0 * members if loss.coupled else signs, weights)
+        y, factors, tame = (
+            1.0 * members if loss.coupled else signs,
+            factors[present],
+            sample.tempered(),
+        )
+        whole = Sample(sample.X, y, sample.weights * factors[codes])
+        sample = whole if tame is sample else replace(whole, weights=tame.weights * factors[codes])
         usual, start = USUAL[odds]
         held, truth = folds.held(sample), codes[folds.rows]
 
@@ -135,7 +140,7 @@ class KernelClassifier(ClassifierMixin, SelfTuning):  # type: ignore[misc]
             held_out = HeldOut(truth, _probabilities(unseen / found), held.weights)
             return {"temperature_": found, "held_out_": held_out}
 
-        self._finish(fits, ridge, len(present) == 2, method_of(folds), calibrated, random)
+        self._finish(fits, whole, ridge, len(present) == 2, method_of(folds), calibrated, random)
         self.classes_ = classes[present]
         return self
 

@@ -82,7 +82,8 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, SelfTuning):  # type: ig
         if isinstance(loss, Binary | Multinomial):
             raise ValueError(f"{loss} is a loss for classes; use rp.KernelClassifier")
         X, y = self._training_data(X, y, weights=sample_weight, multi_output=True, y_numeric=True)
-        sample = self._sample(X, loss.targets(y), sample_weight)
+        whole = self._sample(X, loss.targets(y), sample_weight)
+        sample = whole.tempered()
         loss.check_intercept(sample.y)
         n, squared = len(sample), type(loss) is Squared
 
@@ -95,7 +96,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, SelfTuning):  # type: ig
             strata = np.zeros(n, int)
             if isinstance(loss, Poisson):  # every fit needs a count above zero
                 strata = np.unique(sample.y > 0, axis=0, return_inverse=True)[1].ravel()
-            folds = Folds.of(sample, strata, random)
+            folds = Folds.of(whole, strata, random)
             loss, model, factor = self._stand_in(sample, loss, folds, random)
             fits = self._rehearsal(model.kernel, sample, loss, folds)
             if ridge is None:
@@ -119,7 +120,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, SelfTuning):  # type: ig
             return {"_intervals": intervals, "held_out_": held_out}
 
         method = "leave-one-out" if alone else method_of(folds)
-        self._finish(fits, ridge, y.ndim == 1, method, calibrated, random)
+        self._finish(fits, whole, ridge, y.ndim == 1, method, calibrated, random)
         self._output_type = output_type(X, y)
         return self
 

@@ -16,6 +16,7 @@ from representer.space import RKHS, Function
 from representer.space.routes import ridge_fit
 from representer.tuning.parameters import spread
 from representer.tuning.ridges import search
+from representer.tuning.sample import tempered
 
 
 class KernelRidgeCV(KernelRidge):
@@ -103,7 +104,8 @@ class KernelRidgeCV(KernelRidge):
             np.ones((len(y), int(self.fit_intercept))),
             finite(y, "y").reshape(len(y), -1),
         )
-        found = search(space.gram(points), targets, weights, trend, labels, alphas, single)
+        even = weights if weights is None else tempered(weights, distinct(objects(X))[1])
+        found = search(space.gram(points), targets, even, trend, labels, alphas, single)
         best = found.best(self.alpha_per_target)
         self.alphas_, self.errors_ = found.ridges, found.errors.reshape(-1, *y.shape[1:])
         self.alpha_ = (
@@ -111,7 +113,7 @@ class KernelRidgeCV(KernelRidge):
             if self.alpha_per_target and y.ndim > 1
             else float(found.ridges[best[0]])
         )
-        solver = found.solver if self.solver == "auto" else self.solver
+        solver = found.solver if self.solver == "auto" and even is weights else self.solver
         f, warning = ridge_fit(
             space, points, y, self.alpha_, weights, 0 if self.fit_intercept else None, solver
         )

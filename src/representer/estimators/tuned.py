@@ -99,13 +99,14 @@ class SelfTuning(FrameEstimator):
     def _finish(
         self,
         fits: Rehearsal,
+        whole: Sample,
         ridge: float,
         single: bool,
         method: str,
         calibrated: Callable[[Rehearsal], dict[str, Any]],
         random: np.random.Generator,
     ) -> None:
-        """Fit all the rows, and keep the attributes that `calibrated` makes from fits to fewer.
+        """Fit the whole sample, and keep the attributes that `calibrated` makes from `fits`.
 
         `single` says that the function has one output, and no axis for it. If nothing was tuned,
         those fits would double the time, so they wait until one of `LATE` is asked for.
@@ -115,7 +116,9 @@ class SelfTuning(FrameEstimator):
         self.kernel_, self.alpha_, self.loss_ = fits.space.kernel, ridge, fits.loss
         waits = self._all_given() and isinstance(self.engine, str)  # a cluster may be gone by then
         state = None if waits else calibrated(fits)
-        f, warning = fits.final(ridge)
+        same = whole is fits.sample
+        last = fits if same else self._rehearsal(self.kernel_, whole, fits.loss, fits.folds)
+        f, warning = last.final(ridge)
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=3)
         self.function_ = replace(f, coef=f.coef[:, 0]) if single else f

@@ -23,6 +23,8 @@ from representer.tuning.sample import Sample
 
 # A small sample has folds until they hold this many rows between them, or all.
 ENOUGH = 1000
+# A large one holds out a tenth, up to this many. Where few rows are wrong, fewer say too little.
+MOST_HELD = 5000
 # Repeated inputs count as separate draws if this share of the repeats is at inputs whose targets
 # differ. Otherwise they may be copies, which must stay together.
 DISAGREEING = 0.25
@@ -54,7 +56,7 @@ class Folds:
     def of(cls, sample: Sample, strata: Array, random: np.random.Generator) -> Folds:
         """Deal out a sample of distinct, sorted rows."""
         n, inputs = len(sample), sample.inputs()
-        share = min(HELD_SHARE, HELD_ROWS / n)
+        share = min(HELD_SHARE, np.clip(n / 10, HELD_ROWS, MOST_HELD) / n)
         count = 1 if n > EXACT_ROWS else min(round(1 / share), math.ceil(ENOUGH / (share * n)))
         whole = not (sample.weights % 1).any() and sample.weights.max() < 2**53
         draws = sample.weights.astype(np.int64) if whole else np.ones(n, np.int64)

@@ -17,6 +17,8 @@ OTHER_RANGE = 9.0
 # A value is wild this many times the middle 80% of its column away from the median. Those are
 # taken from about so many rows.
 WILD, SAMPLED = 300.0, 256
+# In the spread of a column, no value counts as more than this many of those away.
+FAR = 5.0
 
 
 class Parameter(NamedTuple):
@@ -81,14 +83,16 @@ def outliers(X: Array) -> tuple[Array, Array, Array]:
     middle, tenth, quarter = some[len(some) // 2], len(some) // 10, len(some) // 4
     outer, inner = some[-1 - tenth] - some[tenth], some[-1 - quarter] - some[quarter]
     span = np.minimum(outer, np.where(inner, 10 * inner, np.inf))  # over a tenth may be wild
-    fence = np.where(span, WILD * span, np.inf)
+    # Among few rows, a nearer value already makes most of the column's variance.
+    fence = np.where(span, min(WILD, 3 * len(X) ** 0.5 + FAR) * span, np.inf)
     return middle, span, (middle + fence < X) | (middle - fence > X)
 
 
 def spread(X: Array, per_column: bool = False) -> Array:
     """Return a lengthscale at which typical pairs of points are about one unit apart."""
-    middle, _, wild = outliers(X)
-    X = np.where(wild, middle, X) if wild.any() else X
+    middle, span, wild = outliers(X)
+    fence = np.where(span, FAR * span, np.inf)
+    X = np.clip(np.where(wild, middle, X), middle - fence, middle + fence)
     deviations = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0, dtype=np.float64), 0)
     lengths = deviations * X.shape[1] ** 0.5 if per_column else np.array(np.linalg.norm(deviations))
     return np.where(lengths, lengths, 1.0)

@@ -17,6 +17,23 @@ from representer.space.fitting import fitted, owned
 from representer.space.trend import Monomials
 from representer.tuning.ridges import HELD_TOLERANCE
 
+# In tuning, an input counts for at most HEAVY times the FEWth heaviest, and HEAVIEST times the one
+# that a tenth of them outweigh.
+FEW, HEAVY, HEAVIEST = 10, 10.0, 1e4
+
+
+def tempered(weights: Array, inputs: Array) -> Array:
+    """Cut down the weights of the few inputs that would decide any comparison by themselves.
+
+    `inputs` numbers the rows' distinct inputs. Rows that share one keep their proportions.
+    """
+    totals = np.bincount(inputs, weights)
+    falling = np.sort(totals[totals > 0])[::-1]
+    if not (n := len(falling)):
+        return weights
+    cap = min(HEAVY * falling[min(FEW - 1, n // 4)], HEAVIEST * falling[n // 10])
+    return weights if falling[0] <= cap else weights * (cap / np.maximum(totals, cap))[inputs]
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -52,6 +69,11 @@ class Sample:
     def inputs(self) -> Array:
         """Number the distinct inputs of sorted rows."""
         return np.cumsum(np.r_[False, (self.X[1:] != self.X[:-1]).any(axis=1)])
+
+    def tempered(self) -> Sample:
+        """Return sorted rows with the weights that tuning gives them."""
+        weights = tempered(self.weights, self.inputs())
+        return self if weights is self.weights else replace(self, weights=weights)
 
     def merged(self) -> Sample:
         """Average sorted rows that share an input, which changes no fit of the squared loss."""
