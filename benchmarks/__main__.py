@@ -12,6 +12,7 @@ from benchmarks import (
     space,
     spectra,
     start,
+    tenfold,
     tuning,
     vecchia,
     wide,
@@ -19,6 +20,7 @@ from benchmarks import (
 
 SUITES = {
     "wide": wide.run,
+    "tenfold": tenfold.run,
     "product": product.run,
     "narrow": product.narrow,
     "fit": ridge.fits,

@@ -115,7 +115,9 @@ class CpuPairs(Pairs):
             if out.dtype != self.dtype or (len(z) > 1 and out.strides[1] != out.itemsize):
                 raise TypeError(f"the output must be {self.dtype}, with contiguous rows")
             x = self._x[rows]
-            dots = np.empty((len(plan.wide), len(x), len(z) + -len(z) % plan.lanes), self.dtype)
+            shape = len(plan.wide), len(x), len(z) + -len(z) % plan.lanes
+            in_place = shape == (1, *out.shape) and out.flags.c_contiguous  # spares the cache
+            dots = out[None] if in_place else np.empty(shape, self.dtype)
             dots[:, :, len(z) :] = 0
             for dot, (u, v) in zip(dots, plan.wide.values()):
                 np.matmul(x[:, u], z[:, v].T, out=dot[:, : len(z)])
