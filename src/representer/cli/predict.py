@@ -46,8 +46,8 @@ def run(
             # A lone empty cell is a missing value; a row of them is no case to predict.
             kept = ~empty_rows(table) | (len(table.names) == 1)
             empty += int((~kept).sum())
-            if following is None and (totals := totals_row(table.where(kept), rows).any()):
-                kept[np.flatnonzero(kept)[-1]] = False
+            if following is None and totals_row(table.where(kept), rows).any():
+                kept[np.flatnonzero(kept)[-1]], totals = False, True
             added = _predictions(fitted, aligned.features(table.where(kept)), coverage)
             names = _fresh(added, own)
             if not rows:  # numbers are written as the first ones were read
