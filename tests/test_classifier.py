@@ -73,7 +73,9 @@ def test_the_translation_from_svc(class_weight, rng):
 def test_a_linear_kernel_gives_multinomial_regression(rng):
     X = rng.normal(size=(200, 3))
     y = (X + rng.normal(size=X.shape)).argmax(axis=1)
-    peer = LogisticRegression(C=0.25, tol=1e-10).fit(X, y)
+    # scikit-learn 1.10 replaces C by its inverse.
+    penalty = {"alpha": 4.0} if "alpha" in LogisticRegression().get_params() else {"C": 0.25}
+    peer = LogisticRegression(**penalty, tol=1e-10).fit(X, y)
     scores = rp.KernelClassifier(rp.Linear(), 2.0).fit(X, y).decision_function(X)
     np.testing.assert_allclose(scores, peer.decision_function(X), atol=1e-4)
 
