@@ -112,9 +112,11 @@ def test_sparse_input(kernel, d, density, layout, rng):
         sparse.random_array((50, d), density=density, format=layout, random_state=rng),
         rng.normal(size=50),
     )
-    ours, theirs = both({"kernel": kernel}, X, y)
-    assert_allclose(ours.predict(X[:7]), theirs.predict(X[:7]), atol=1e-9)
-    assert_allclose(ours.predict(X[:7].toarray()), theirs.predict(X[:7]), atol=1e-9)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    ours, full = rp.KernelRidge(kernel=kernel).fit(X, y), X.toarray()
+    expected = kernel_ridge.KernelRidge(kernel=kernel).fit(full, y).predict(full[:7])
+    assert_allclose(ours.predict(X)[:7], expected, atol=1e-9)
+    assert_allclose(ours.predict(full[:7]), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("types", ["ff", "fd", "df", "ll"])

@@ -58,13 +58,21 @@ class GivenKernel(KernelEstimator):
         if not wide or not isinstance(self.kernel, str) or "chi2" in self.kernel:
             return kernel, dense(X), None
         parameters = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
-        return Pairwise(_by_scikit_learn(self.kernel, parameters)), X.astype(np.float64), None
+        return Pairwise(_by_scikit_learn(self.kernel, parameters)), _narrowed(X), None
 
 
 def _by_scikit_learn(metric: Any, parameters: dict[str, Any]) -> Any:
     from sklearn.metrics.pairwise import pairwise_kernels
 
     return partial(pairwise_kernels, metric=metric, filter_params=True, **parameters)
+
+
+def _narrowed(X: Any) -> Any:
+    """Return sparse rows with indices of 32 bits, the only ones that some metrics take."""
+    X = X.tocsr()
+    indices = (part.astype(np.int32) for part in (X.indices, X.indptr))
+    fits = max(X.nnz, X.shape[1]) < 2**31
+    return type(X)((X.data, *indices), X.shape, np.float64, copy=True) if fits else X.astype(float)
 
 
 def looked_up(matrix: Array) -> Kernel:
@@ -86,6 +94,6 @@ def dense(X: Any) -> Any:
 def evaluated(f: Function, X: Any) -> Array:
     """Return f(X), where X may be sparse even if the centres of f are not."""
     if not issparse(X) or issparse(f.centers):
-        return np.asarray(f(X))
+        return np.asarray(f(_narrowed(X) if issparse(X) else X))
     X, batches = X.tocsr(), spans(X.shape[0], 1 + BATCH // X.shape[1])
     return np.concatenate([f(X[rows].toarray()) for rows in batches])
