@@ -1,9 +1,8 @@
 """How each feature's time and memory grow with ten times the rows."""
 
-import time
 import warnings
 
-from benchmarks.measure import Result, Table, apart, peak_bytes
+from benchmarks.measure import Table, measure
 from benchmarks.wide import FEATURES, Case, Data
 
 # Both sizes are past the last row count at which a method changes.
@@ -14,13 +13,11 @@ LINEAR = ("k(X, Z)", "Nyström", "Features", "Vecchia", "save")
 ALLOWANCE = 2
 
 
-def once(name, n):
+def side(name, n):
     warnings.simplefilter("ignore")
     job, data = FEATURES[name].ours, Data(Case(n), 1)
     job(Data(Case(ROWS), 0))
-    start = time.perf_counter()
-    job(data)
-    return Result(time.perf_counter() - start, peak_bytes() / 1e9)
+    return lambda: job(data), lambda _: None
 
 
 def run(data):
@@ -31,7 +28,7 @@ def run(data):
         if name.startswith("`representer"):  # its memory is another process's; see `command`
             continue
         power = 1 if any(word in name for word in LINEAR) else 2
-        few, many = (apart(once, name, n) for n in sizes)
+        few, many = (measure(side, name=name, n=n) for n in sizes)
         growth = many.seconds / few.seconds
         table.row(name, "n" + "²" * (power - 1), few, many, f"{growth:.0f}×")
         excess[name], memory[name] = growth / 10**power, many.gigabytes / few.gigabytes

@@ -115,13 +115,16 @@ def lift(value: Any) -> Expression:
 
 def apply(function: Callable[..., Any], *args: Expression) -> Expression:
     """Apply an elementwise function of arrays, such as a ufunc."""
-    width = max(arg.width for arg in args)
-    if any(arg.width not in (1, width) for arg in args):
+    widths, sides = {1}, 0
+    for arg in args:
+        widths.add(arg.width)
+        sides |= arg.sides
+    if len(widths) > 2:
         raise ValueError(f"a formula combines vectors of lengths {[arg.width for arg in args]}")
-    if not any(arg.sides for arg in args):
-        with np.errstate(all="ignore"):
-            return lift(function(*(arg.data for arg in args)))
-    return Expression(function.__name__, args, function, width)
+    if sides:
+        return Expression(function.__name__, args, function, max(widths))
+    with np.errstate(all="ignore"):
+        return lift(function(*[arg.data for arg in args]))
 
 
 def where(condition: Any, chosen: Any, otherwise: Any) -> Expression:
@@ -166,14 +169,16 @@ def linear(x: Expression, matrix: Any) -> Expression:
 def ordered(roots: Iterable[Expression], sides: int = 0) -> list[Expression]:
     """List the nodes that depend on at least those sides, each once and after its arguments."""
     done: dict[int, Expression] = {}
-    stack = [root for root in roots if root.sides & sides == sides][::-1]
+    stack = [(root, False) for root in roots][::-1]
     while stack:
-        waiting = [a for a in stack[-1].args if id(a) not in done and a.sides & sides == sides]
-        if waiting:
-            stack += waiting[::-1]
-        else:
-            node = stack.pop()
-            done[id(node)] = node
+        node, ready = stack.pop()
+        if ready or not node.args:
+            if node.sides & sides == sides:
+                done[id(node)] = node
+        elif id(node) not in done and node.sides & sides == sides:
+            stack.append((node, True))
+            for arg in node.args[::-1]:
+                stack.append((arg, False))
     return list(done.values())
 
 
@@ -205,7 +210,7 @@ def _multiply(a: Expression, b: Expression) -> Expression:
     if not b.sides:
         a, b = b, a
     if not b.sides:
-        return apply(np.multiply, a, b)
+        return lift(a.data * b.data) if a.width == b.width == 1 else apply(np.multiply, a, b)
     if a.sides:
         (p, u), (q, v) = _split(a), _split(b)
         if a.sides != BOTH and b.sides != BOTH:  # factors stay with the features that they scale

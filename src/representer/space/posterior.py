@@ -144,9 +144,9 @@ class Posterior:
         cross, trend = space.gram(basis, asked).block(), self._trend(asked).T
         if self.exact:
             white, P = self._whitening[0](cross), self._white_trend
-            unknown = (
-                trend - P.T @ white
-            )  # the part of the trend that the fit of f does not imitate
+            if not P.size:
+                return white, white
+            unknown = trend - P.T @ white  # the part of the trend that f's fit does not imitate
             return np.vstack([white, unknown]), np.vstack(
                 [white, -np.linalg.solve(P.T @ P, unknown)]
             )

@@ -69,10 +69,14 @@ def tuned(
     if not informative or len(y) <= trend.shape[1] + 1:
         return restored(starts[-2], RIDGES[0], 1.0)
 
+    known: dict[int, Parameters] = {}  # by identity, since a user's kernel need not hash
+
     def begin(start: Kernel, ridge: float, patches: Patches) -> tuple[Point | None, Parameters]:
-        # With the noise free, the likelihood's own scale stands for the first factor.
-        first = next(name for name in start.get_params() if name.split("__")[-1] == "value")
-        parameters = Parameters(start, X, skip=first if free else "")
+        if id(start) not in known:
+            # With the noise free, the likelihood's own scale stands for the first factor.
+            first = next(name for name in start.get_params() if name.split("__")[-1] == "value")
+            known[id(start)] = Parameters(start, X, skip=first if free else "")
+        parameters = known[id(start)]
         theta = np.r_[parameters.given, math.log(ridge), 0]
         point = Likelihood(parameters.kernel, X, y, spread, trend, patches).at(theta)
         if point and free:
