@@ -31,9 +31,8 @@ def descend(task: Task, tube: Tube, start: Point, tolerance: float, budget: floa
     coef = _feasible(start.coef[:, 0], low, high, free)
     state = Descent.state(coef, low, high, floor, ceiling, task.matrix.diagonal)
     gram, point, relative, least, most = task.matrix.fast, start, 1.0, np.inf, -np.inf
-    share = (
-        0.0 if coef.any() else max(ROOM * tolerance, FIRST)
-    )  # a start from nothing is not worth a check
+    # A start from nothing is not worth a check.
+    share = 0.0 if coef.any() else max(ROOM * tolerance, FIRST)
     while True:
         if share:
             active = Active(gram, state, free)

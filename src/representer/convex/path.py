@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,8 +24,8 @@ from representer.solvers.problem import TOLERANCE, Problem
 
 # The dual solver hands over to Newton's method once it has cost as much as this many ridge solves.
 HANDOVER = 60
-# The seconds after which a target's solve makes way for another's.
-TURN = 0.05
+# A target's solve makes way for another's once its steps times its rows come to this.
+TURN = 40_000
 
 
 @dataclass(frozen=True)
@@ -190,13 +189,13 @@ class _Job:
 
     def advance(self) -> bool:
         """Go on for a while, and say whether there may be more."""
-        pause = time.perf_counter() + TURN
+        pause = self.count + TURN // len(self.task)
         with np.errstate(all="ignore"):  # a trial step may overflow a loss
             for result in self._run:
                 if not isinstance(result, Checked):
                     self.history += [result] * (0 < result < math.inf)
                     self.count += 1
-                    if time.perf_counter() > pause:
+                    if self.count >= pause:
                         return True
                     continue
                 self.history.append(result.relative)

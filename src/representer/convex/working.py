@@ -50,7 +50,7 @@ class Active:
                 self._keep(needed)
                 rise, fall = rise[needed], fall[needed]
 
-            state, chosen = self.state, self._chosen(rise, fall)
+            state, chosen = self.state, self._chosen(rise, fall, top - bottom)
             alone, part = len(chosen) == len(self.rows), state[:, chosen]
             steps = self._solve(chosen, part, goal if alone else INNER * (top - bottom))
             change = np.zeros(len(self.rows))
@@ -79,7 +79,7 @@ class Active:
         spread[self.rows, 0] = change
         return times(self.gram, spread, ALL if self.state is self.whole else self.rows)[:, 0]
 
-    def _chosen(self, rise: Array, fall: Array) -> Array:
+    def _chosen(self, rise: Array, fall: Array, violation: float) -> Array:
         """Return the worst violators on each side, and the newest loose rows of the last set."""
         if len(rise) < WORKING:
             return np.arange(len(rise))
@@ -88,7 +88,7 @@ class Active:
         kept = last[np.argsort(self.age[last], kind="stable")[: WORKING // 2]]
         each = (WORKING - 1 - len(kept)) // 2
         # Ties are broken evenly, since the first rows of a sorted table are a poor sample.
-        nudge = 1e-9 * (rise.max() - fall.min()) * np.modf(self.rows * GOLDEN)[0]
+        nudge = 1e-9 * violation * np.modf(self.rows * GOLDEN)[0]
         rise, fall = rise + nudge, fall - nudge
         rise[kept], fall[kept] = -FAR, FAR
         risers, fallers = np.argpartition(-rise, each)[:each], np.argpartition(fall, each)[:each]

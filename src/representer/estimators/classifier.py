@@ -112,13 +112,9 @@ class KernelClassifier(ClassifierMixin, SelfTuning):  # type: ignore[misc]
         if odds := type(loss) in (Logistic, Multinomial):
             loss = Multinomial() if len(present) > 2 else Logistic()
         signs = np.where(members[:, int(len(present) == 2) :], 1.0, -1.0)
-        y, factors, tame = (
-            1.0 * members if loss.coupled else signs,
-            factors[present],
-            sample.tempered(),
-        )
-        whole = Sample(sample.X, y, sample.weights * factors[codes])
-        sample = whole if tame is sample else replace(whole, weights=tame.weights * factors[codes])
+        y, factors = 1.0 * members if loss.coupled else signs, factors[present][codes]
+        whole, tame = Sample(sample.X, y, sample.weights * factors), sample.tempered()
+        sample = whole if tame is sample else replace(whole, weights=tame.weights * factors)
         usual, start = USUAL[odds]
         held, truth = folds.held(sample), codes[folds.rows]
 

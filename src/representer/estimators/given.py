@@ -58,7 +58,7 @@ class GivenKernel(KernelEstimator):
         if not wide or not isinstance(self.kernel, str) or "chi2" in self.kernel:
             return kernel, dense(X), None
         parameters = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
-        return Pairwise(_by_scikit_learn(self.kernel, parameters)), _narrowed(X), None
+        return Pairwise(_by_scikit_learn(self.kernel, parameters)), _narrowed(X.astype(float)), None
 
 
 def _by_scikit_learn(metric: Any, parameters: dict[str, Any]) -> Any:
@@ -70,9 +70,9 @@ def _by_scikit_learn(metric: Any, parameters: dict[str, Any]) -> Any:
 def _narrowed(X: Any) -> Any:
     """Return sparse rows with indices of 32 bits, the only ones that some metrics take."""
     X = X.tocsr()
-    indices = (part.astype(np.int32) for part in (X.indices, X.indptr))
-    fits = max(X.nnz, X.shape[1]) < 2**31
-    return type(X)((X.data, *indices), X.shape, np.float64, copy=True) if fits else X.astype(float)
+    if max(X.nnz, X.shape[1]) >= 2**31:
+        return X
+    return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 
 
 def looked_up(matrix: Array) -> Kernel:
