@@ -211,3 +211,13 @@ def test_a_damaged_unwritable_or_shared_cache_is_bypassed(python, tmp_path):
     shared.chmod(0o777)
     assert product(shared) == expected
     assert not list(shared.iterdir())
+
+
+@pytest.mark.parametrize("columns", [64, 70])
+@pytest.mark.parametrize("targets", [1, 130])
+def test_wide_points_with_whole_or_broken_vectors_of_columns(columns, targets, rng):
+    X, V = rng.normal(size=(1501, 200)) / 14, rng.normal(size=(columns, targets))
+    expected = np.exp(-np.square(X[:, None] - X[:columns]).sum(axis=2) / 2)
+    gram = rp.Gram(rp.Gaussian(), X, X[:columns], engine="cpu")
+    np.testing.assert_allclose(gram.block(), expected, atol=1e-14)
+    np.testing.assert_allclose(gram @ V, expected @ V, atol=1e-12)
