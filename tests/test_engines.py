@@ -217,7 +217,7 @@ def test_a_damaged_unwritable_or_shared_cache_is_bypassed(python, tmp_path):
 @pytest.mark.parametrize("targets", [1, 130])
 def test_wide_points_with_whole_or_broken_vectors_of_columns(columns, targets, rng):
     X, V = rng.normal(size=(1501, 200)) / 14, rng.normal(size=(columns, targets))
-    expected = np.exp(-np.square(X[:, None] - X[:columns]).sum(axis=2) / 2)
+    expected = gaussian(X, X[:columns])
     gram = rp.Gram(rp.Gaussian(), X, X[:columns], engine="cpu")
-    np.testing.assert_allclose(gram.block(), expected, atol=1e-14)
-    np.testing.assert_allclose(gram @ V, expected @ V, atol=1e-12)
+    assert_allclose(gram.block(), expected, atol=1e-14)
+    assert_allclose(gram @ V, expected @ V, atol=1e-12)

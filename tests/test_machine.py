@@ -113,7 +113,6 @@ def test_a_direct_solve_of_24000_rows(python):
     assert python(code) == "cholesky True"
 
 
-@linux
 def test_a_bar_is_never_drawn_on_the_thread_that_ctrl_c_interrupts(monkeypatch):
     drawn = []
 
@@ -130,6 +129,7 @@ def test_a_bar_is_never_drawn_on_the_thread_that_ctrl_c_interrupts(monkeypatch):
     assert threading.main_thread() not in dict(drawn)
 
 
+@linux
 @pytest.mark.parametrize(
     ("solver", "rows", "label"), [("cg", 30_000, b"Conjugate"), ("cholesky", 18_000, b"Cholesky")]
 )

@@ -187,7 +187,8 @@ def test_estimators_take_it(rng):
     assert_allclose(search.predict(X), plain.predict(X))
 
 
-def test_scikit_learns_checks():
+def test_scikit_learns_checks(monkeypatch):
+    monkeypatch.setattr("representer.space.routes.DIRECT_ROWS", 0)  # its tables are all small
     check_estimator(rp.KernelRidge(kernel="rbf", solver=rp.Nystrom(200)), on_skip=None)
 
 
