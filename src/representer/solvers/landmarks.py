@@ -32,8 +32,9 @@ def landmarks(gram: Operator, count: int, rank: int) -> tuple[Array, Array]:
         # A copy of a pivot may be drawn too, for what rounding left of it.
         leading = np.flatnonzero(lower.diagonal() ** 2 > 256 * EPS * diagonal[pivoted.pivots])
         directions = np.zeros((len(lower), rank := min(rank, len(leading))))
-        directions[leading[:rank], np.arange(rank)] = 1
-        if rank < len(leading):
+        if rank == len(leading):
+            directions[leading, np.arange(rank)] = 1
+        else:
             F = F if len(leading) == len(lower) else F.take(leading, axis=1)
             directions[leading[:rank]], directions[leading[rank:]] = _tilted(F, rank)
         if directions.size:
